@@ -114,6 +114,19 @@ for my $language ($icu ? qw(lt tr) : ())
 		't', "$language: a word matches itself");
 }
 
+# Lower case adds a dot to an I or takes one away, even across other marks.
+for my $collation ($icu ? qw(und tr az lt) : ())
+{
+	is( $node->safe_psql('utf8', qq{
+			CREATE TEMP TABLE letters AS SELECT regexp_split_to_table(U&'I\\0130\\00CCx\\0307\\0300\\05B0', '') AS c;
+			CREATE TEMP TABLE dots AS SELECT (a.c || b.c || c.c || d) COLLATE "$collation-x-icu" AS body
+			FROM letters a, letters b, letters c, unnest('{"",x}'::text[]) d;
+			CREATE INDEX ON dots USING gpu (body gpu_trgm_ops);
+			SELECT sum(checked_count('dots', format('body ILIKE %L', format(form, a.c || b.c)))) > 0
+			FROM letters a, letters b, unnest('{%%%s%%,%%%s,%sx}'::text[]) form}),
+		't', "$collation: ILIKE finds a dotted I however it is written");
+}
+
 # Lower case makes this word too long.
 is( $node->safe_psql('utf8',
 		q{SELECT * FROM gpu_lexemes('simple', repeat(chr(570), 1000) || ' cats')}),

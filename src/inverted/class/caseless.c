@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <unicode/uchar.h>
+
 #include "common/string.h"
 #include "miscadmin.h"
 #include "utils/formatting.h"
@@ -49,6 +51,18 @@ gx_lowers_each_character(Oid collation)
 	return GetDatabaseEncoding() == PG_UTF8 && OidIsValid(collation) &&
 		   (lowers_to("I" WIDE_CAPITALS, "iik", collation) ||
 			lowers_to("I" WIDE_CAPITALS, "i" WIDE_CAPITALS, collation));
+}
+
+bool
+gx_drops_dots(Oid collation)
+{
+	return GetDatabaseEncoding() == PG_UTF8 && lowers_to("I\xCC\x87", "i", collation);
+}
+
+bool
+gx_may_precede_dot(pg_wchar character)
+{
+	return character == 'i' || u_getCombiningClass((UChar32) character) != 0;
 }
 
 static void
@@ -127,12 +141,12 @@ capitals_for(const char *lower, Oid collation)
 static bool
 depends_on_context(pg_wchar character)
 {
-	static const pg_wchar letters[] = {'i', 'j', 0x12F /* į */, 0x131 /* ı */, 0x3C2 /* ς */};
+	static const pg_wchar letters[] = {'j', 0x12F /* į */, 0x131 /* ı */, 0x3C2 /* ς */};
 
 	for (size_t i = 0; i < lengthof(letters); i++)
 		if (letters[i] == character)
 			return true;
-	return gx_is_combining_mark(character);
+	return gx_is_combining_mark(character) || gx_may_precede_dot(character);
 }
 
 static void

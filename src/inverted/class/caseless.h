@@ -25,4 +25,10 @@ gx_is_combining_mark(pg_wchar character)
 	return GetDatabaseEncoding() == PG_UTF8 && character >= 0x300 && character <= 0x36F;
 }
 
+/* Turkish and Azeri lower an I that a combining dot follows to i, and drop the dot. */
+extern bool gx_drops_dots(Oid collation);
+
+/* Whether such a dot may have followed a character of the lower case: the i, or another mark. */
+extern bool gx_may_precede_dot(pg_wchar character);
+
 #endif

@@ -170,6 +170,7 @@ write_runs(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern, boo
 	GxCharacters padded = gx_characters_pad(gx_characters(pattern));
 	GxCharacters run = {padded.items, 0}; /* overwrites the part that has been read */
 	uint32 shortest = any_case ? 2 : 3;	  /* a prefix costs more than testing stored strings */
+	bool dots = any_case && gx_drops_dots(column->collation);
 	uint32 count = 0;
 
 	for (uint32 i = 0; i < padded.count; i++)
@@ -180,7 +181,7 @@ write_runs(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern, boo
 		wild |= any_case && gx_is_combining_mark(padded.items[i]);
 		if (!wild)
 			run.items[run.count++] = padded.items[i];
-		if (!wild && i + 1 < padded.count)
+		if (!wild && i + 1 < padded.count && !(dots && gx_may_precede_dot(padded.items[i])))
 			continue;
 		if (run.count >= shortest && (run.count > 2 || run.items[0] != GX_TRIGRAM_MARK))
 			count += gx_trigrams_write(writer, column, run);
