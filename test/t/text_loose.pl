@@ -6,6 +6,7 @@ use warnings;
 use GpuIndex::Rounds qw(spread_rounds);
 use GpuIndex::Test qw(eventually new_node scale);
 use List::Util qw(sum);
+use POSIX qw(ceil);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -83,8 +84,12 @@ BEGIN
 END $$;
 END
 
-my $compare = sub { $node->safe_psql($_[0], "SELECT setseed(@{[ rand ]}) \\gset\nCALL compare(400)") };
-cmp_ok(sum(spread_rounds($node, [ 1 .. scale() ], $compare)), '>', 200 * scale(), 'searches agree with scans');
+# The table grows with each search, so a long test has several.
+my $tables = ceil(scale() / 10);
+my $searches = ceil(400 * scale() / $tables);
+my $compare = sub { $node->safe_psql($_[0], "SELECT setseed(@{[ rand ]}) \\gset\nCALL compare($searches)") };
+cmp_ok(sum(spread_rounds($node, [ 1 .. $tables ], $compare, workers => $tables)),
+	'>', 200 * scale(), 'searches agree with scans');
 
 $node->safe_psql('postgres', <<'END');
 CREATE TABLE notes (body text);
