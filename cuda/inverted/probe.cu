@@ -208,7 +208,10 @@ next_row(const GxInvTop &top, const Tile &tile, Cursor *cursor, GxInvScored *sco
 			continue;
 		if (!top.loses_tie(*scored))
 			return true;
-		cursor->least = (uint64_t) counters[i] + 1;
+
+		/* A NULL ranks below the other rows that have its counter. */
+		if (scored->score != GX_INV_NULL_SCORE)
+			cursor->least = (uint64_t) counters[i] + 1;
 	}
 	return false;
 }

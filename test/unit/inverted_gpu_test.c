@@ -312,6 +312,39 @@ counters_of_every_width(void)
 	check_request(table, &writer);
 }
 
+/* NULLs fill the ranking first. The few other rows have the same counter, but a better score. */
+static void
+rows_without_points_among_nulls(void)
+{
+	GxInvSchema schema = {1, {GX_INV_SCALAR}};
+	void *builder = gx_inverted_format.begin(&schema);
+	ModelTable table = {.nsegments = 1, .segments[0].rows = 4000};
+	GxInvWriter writer;
+	GxInvPart part;
+	double weight = 1;
+	float scaled;
+
+	for (uint32_t row = 0; row < table.segments->rows; row++)
+	{
+		uint8_t record[3 * GX_RECORD_ROOM];
+		uint8_t *end = gx_record_null(record);
+
+		end = row % 499 == 498 ? gx_record_scalar(gx_record_present(end), 1) : gx_record_null(end);
+		gx_inverted_format.add(builder, GX_TID(row, 1), record, end - record);
+	}
+	table.segments->data = finish_segment(builder);
+	gx_inv_part_init(&part, 0, 0, 0, 1, &weight, 1, &scaled);
+	gx_inv_writer_init(&writer, GX_INV_TOP, 0);
+	gx_inv_query_begin(&writer);
+	gx_inv_write_part(&writer, &part);
+	gx_inv_write_probe(&writer, 0, 0, scaled);
+	gx_inv_write_range(&writer, 2, 2);
+	writer.query.limit = 10;
+	writer.query.flags = GX_INV_TAIL;
+	gx_inv_query_end(&writer);
+	check_request(&table, &writer);
+}
+
 /* A table of common and rare words, in one segment, which does not fit on the GPU. */
 static ModelTable *
 oversized_table(uint32_t nrows, uint32_t words_per_row)
@@ -399,6 +432,7 @@ main(void)
 	RUN_ON_GPU(many_terms_and_long_answers);
 	RUN_ON_GPU(a_union_of_many_words);
 	RUN_ON_GPU(counters_of_every_width);
+	RUN_ON_GPU(rows_without_points_among_nulls);
 	if (unit_brief())
 		return unit_finish();
 	RUN_ON_GPU(several_waves);
